@@ -37,7 +37,7 @@ class Imputation {
             options: method.options + fileOptions.collectEntries { option, path -> [option, names[path]] },
             device: method.software.gpu ? 'cuda' : 'cpu',
         ] + run.params.subMap('protocol', 'transform', 'seed')
-        def job = [references: described.drop(query ? 1 : 0), settings: settings] + (query ? [query: described.first()] : [:])
+        def job = [references: described.drop(query ? 1 : 0), settings: settings] + (query ? [query: described.first(), batches: run.params.query_batches] : [:])
         def request = run.site.supportRequest(trains ? Run.expanded(files) * 2 : 0, trains ? run.site.limits.cpus : 2)
         def software = method.software + (trains ? [seconds: run.site.limits.seconds] : [gpu: false])
         run.task(id, job, step, request + software + [contents: files.collect { Store.fingerprint(it) }]) + [files]

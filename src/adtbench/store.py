@@ -15,7 +15,7 @@ from safetensors.numpy import save as serialise
 from adtbench.errors import AdtbenchError
 from adtbench.files import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Tensors = dict[str, np.ndarray]
 

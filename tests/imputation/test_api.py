@@ -91,12 +91,29 @@ def test_no_cell_depends_on_the_others_or_on_the_order_of_genes(model, query):
 
 def test_batches_that_only_share_a_name_can_be_declared_new(model, query, capsys):
     matched = model.predict(query)
-    assert "also has batches named batch1, batch2" in capsys.readouterr().err
+    assert "batches batch1, batch2 are predicted as stained" in capsys.readouterr().err
     new, renamed = model.for_new_batches().predict(query), model.predict(query.in_new_batch())
     assert not capsys.readouterr().err
     np.testing.assert_array_equal(new.layers["upper"], renamed.layers["upper"])
     assert not np.allclose(new.X, matched.X)
     assert new.obs["batch"].tolist() == query.cells["batch"].tolist()
+
+
+@pytest.mark.parametrize("donor", [None, "a stranger", "donor1"])
+def test_a_batch_name_counts_only_with_a_donor_of_that_batch(model, query, donor, capsys):
+    """donor1 was stained in batch1, and these cells are of batch2."""
+    cells = query.select(query.label("batch") == "batch2")
+
+    def labelled(**labels):
+        return replace(cells, cells=cells.cells[[]].assign(**labels).dropna(axis="columns"))
+
+    by_chance = model.predict(labelled(batch="batch2", donor=donor))
+    assert "The batch names batch2 are ignored" in capsys.readouterr().err
+    assert "matched_batches" not in by_chance.uns["adtbench"]
+    np.testing.assert_array_equal(by_chance.X, model.predict(labelled()).X)
+    declared = model.for_same_batches().predict(labelled(batch="batch2", donor=donor))
+    np.testing.assert_array_equal(declared.X, model.predict(cells).X)
+    assert not np.allclose(declared.X, by_chance.X)
 
 
 def test_missing_genes_are_reported_and_widen_the_intervals(model, query, capsys):

@@ -9,6 +9,7 @@ import pytest
 
 import adtbench
 from adtbench import store
+from adtbench.data.convert import to_mudata
 from adtbench.errors import AdtbenchError
 
 
@@ -24,9 +25,19 @@ def test_a_loaded_model_gives_the_same_answer(model, saved, query):
         pd.testing.assert_frame_equal(after.uns[name], before.uns[name])
 
 
-def test_a_model_of_format_1_still_gives_its_answers():
-    """Users keep such files. Never regenerate these two: add a folder for each new format instead."""
-    folder = Path(__file__).with_name("format1")
+def test_a_model_is_never_saved_over_its_reference(reference, tmp_path):
+    path = tmp_path / "reference.h5mu"
+    to_mudata(reference).write(path)
+    before = path.read_bytes()
+    with pytest.raises(AdtbenchError, match="also an input"):
+        adtbench.fit(path, "mean", trust=False).save(path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_each_format_still_gives_its_answers(version):
+    """Users keep such files. Never regenerate them: add a folder for each new format instead."""
+    folder = Path(__file__).with_name(f"format{version}")
     model, expected = adtbench.load(folder / "model.adtbench"), anndata.read_h5ad(folder / "query.h5ad")
     result = model.predict(expected, key_added=None)
     np.testing.assert_allclose(result.X, expected.obsm["imputed"], atol=1e-3)

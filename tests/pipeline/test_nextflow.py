@@ -142,12 +142,15 @@ def test_one_model_imputes_many_queries_and_a_bad_one_stops_no_other(tmp_path):
     query = simulate(cells=120, seed=1)
     to_anndata(query.rna_only()).write(tmp_path / "my cells.h5ad")
     (tmp_path / "broken.h5ad").write_text("no data")
-    run = launch(tmp_path / "run", "-profile", "test", "--query", tmp_path / "*.h5ad", fails=True)
+    arguments = ("--query", tmp_path / "*.h5ad", "--query_batches", "new")
+    run = launch(tmp_path / "run", "-profile", "test", *arguments, fails=True)
     assert run.output.count("Submitted process > IMPUTATION:FIT") == 1
     assert "Imputed 1 of 2" in run.output
     assert "adtnet/broken: " in run.output
     [path] = (run.folder / "results/imputed/adtnet").glob("my_cells*.h5ad")
-    imputed = anndata.read_h5ad(path).to_df()
+    result = anndata.read_h5ad(path)
+    assert "matched_batches" not in result.uns["adtbench"]
+    imputed = result.to_df()
     assert pearson(imputed[["CD19"]].to_numpy(), np.log1p(query.protein[["CD19"]].to_numpy())) > 0.8
     assert path.with_suffix(".html").is_file()
     assert (run.folder / "results/models/adtnet.adtbench").is_file()

@@ -29,7 +29,12 @@ Transform = Annotated[
     str | None, typer.Option(help="The common scale: clr (default), clr_textbook, log1p, donor_z or min_max.")
 ]
 NewBatches = Annotated[
-    bool, typer.Option("--new-batches", help="The query's batches are new, even if named as the reference's.")
+    bool | None,
+    typer.Option(
+        "--new-batches/--same-batches",
+        help="Whether a query batch with the name of one of the reference's is another, or that one.",
+        show_default="the same only for its donors",
+    ),
 ]
 TRUST = "Fit once more without some cells, for scores, intervals and novelty."
 QUERY_FLAGS = ("labels", "cell_type", "donor", "batch", "condition")
@@ -44,7 +49,7 @@ def impute(
     reading: ReadOptions,
     query_reading: ReadOptions,
     report: Report = None,
-    new_batches: NewBatches = False,
+    new_batches: NewBatches = None,
     method: MethodName = "adtnet",
     trust: Annotated[bool | None, typer.Option(help=TRUST, show_default="with adtnet or --report")] = None,
     protocol: Protocol = "common",
@@ -121,7 +126,7 @@ def predict(
     output: Output,
     reading: ReadOptions,
     report: Report = None,
-    new_batches: NewBatches = False,
+    new_batches: NewBatches = None,
 ) -> None:
     """Predict protein with a saved model, reading the query a block at a time."""
     from adtbench.data.read import read_blocks
@@ -153,14 +158,14 @@ def write_predictions(
     query: str,
     output: Path,
     report: Path | None,
-    new_batches: bool = False,
+    new_batches: bool | None = None,
 ) -> None:
     from adtbench.imputation.cell_sample import CellSample
     from adtbench.imputation.output import output_files, write
     from adtbench.imputation.results import describe
     from adtbench.progress import tell
 
-    model = model.for_new_batches() if new_batches else model
+    model = model.for_batches(new_batches)
     sample, predictions = CellSample(), model.predict_blocks(blocks)
     if report:
         predictions = sample.watch(predictions)

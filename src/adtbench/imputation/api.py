@@ -1,6 +1,7 @@
 """`adtbench.fit` and `adtbench.impute`."""
 
 import dataclasses
+import os
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -15,7 +16,9 @@ from adtbench.data.genes import rename_genes_like, species
 from adtbench.data.options import ReadOptions
 from adtbench.data.read import read_dataset, read_query
 from adtbench.errors import AdtbenchError
+from adtbench.files import expanded
 from adtbench.imputation import holdout, results
+from adtbench.imputation.batches import known_samples
 from adtbench.imputation.model import Model, check_can_be_saved
 from adtbench.imputation.references import combine
 from adtbench.imputation.validation import assess
@@ -69,7 +72,10 @@ def fit(
     facts = unfitted.facts
     if query is None and facts.transductive:
         check_can_be_saved(method)
-    training = combine(facts, _read_references(reference, reading), protocol, transform, seed)
+    sources = list(reference) if isinstance(reference, list | tuple) else [reference]
+    given = [*sources, query, *(reading.files() if reading else ())]
+    inputs = tuple(expanded(path).absolute() for path in given if isinstance(path, str | os.PathLike))
+    training = combine(facts, _read_references(sources, reading), protocol, transform, seed)
     data = training.data
     tell(f"Reference: {note}" for note in data.notes)
     genes = data.genes.index
@@ -93,10 +99,13 @@ def fit(
         "reference_cells": len(data),
         "versions": {"adtbench": __version__} | {name: version(name) for name in libraries},
     }
+    model = Model(
+        fitted, about, None, known_samples(data.cells, fitted.method.known_batches()), inputs=inputs
+    )
     if not trust:
-        return Model(fitted, about, None)
+        return model
     with console.status("Testing a second fit on held-out cells"):
-        return Model(fitted, about, assess(fitted, training, genes))
+        return dataclasses.replace(model, trust=assess(fitted, training, genes))
 
 
 def impute(
@@ -105,7 +114,7 @@ def impute(
     method: str = "adtnet",
     *,
     key_added: str | None = results.KEY,
-    new_batches: bool = False,
+    new_batches: bool | None = None,
     query_reading: ReadOptions | None = None,
     **settings: Any,
 ) -> AnnData:
@@ -121,7 +130,8 @@ def impute(
         The result is also added to the query's `obsm`, `obs` and `uns`, under this name. Measured data is
         never replaced. With None, the query is left as it is.
     new_batches
-        Treat every batch of the query as new, even one with the name of a batch of the reference.
+        Whether a query batch with the name of one of the reference's is nevertheless another. By default it
+        counts as the same only for the donors that the reference has in that batch.
     query_reading
         The query's label columns, if their names are unusual.
     **settings
@@ -134,11 +144,10 @@ def impute(
     results.check_key(query, key_added)
     cells = read_query(query, query_reading)
     model = fit(reference, method, query=cells, **settings)
-    return (model.for_new_batches() if new_batches else model).predict_beside(query, cells, key_added)
+    return model.for_batches(new_batches).predict_beside(query, cells, key_added)
 
 
-def _read_references(reference: Any, reading: ReadOptions | None) -> list[Dataset]:
-    sources = reference if isinstance(reference, list | tuple) else [reference]
+def _read_references(sources: list[Any], reading: ReadOptions | None) -> list[Dataset]:
     if not sources:
         raise AdtbenchError("The list of references is empty.")
     if len(sources) > 1 and reading and reading.protein:

@@ -11,13 +11,15 @@ import pandas as pd
 from anndata import AnnData
 
 from adtbench import __version__, store
-from adtbench.data.dataset import LABELS, Dataset
+from adtbench.data.dataset import LABELS, UNLABELLED, Dataset
 from adtbench.data.genes import rename_genes_like
 from adtbench.data.options import ReadOptions
 from adtbench.data.read import read_query
 from adtbench.data.tables import listed
 from adtbench.errors import AdtbenchError
+from adtbench.files import check_output
 from adtbench.imputation import results
+from adtbench.imputation.batches import describe_batches, is_doubtful
 from adtbench.imputation.intervals import bounds
 from adtbench.imputation.novelty import NOVEL_ABOVE, gene_record, gene_table
 from adtbench.imputation.trust import Trust
@@ -39,14 +41,21 @@ class Model:
         The method, its options and seed, the protein transform, the species and the software versions.
     trust
         Held-out scores of each protein, and the genes that drive it. None if it was fitted without.
+    samples
+        The reference's pairs of batch and donor. A query cell shares a batch's staining only if it is of one
+        of them or, where this is None, if it bears the batch's name.
     match_batches
-        Whether a query batch with the name of one of the reference's is taken to share its staining.
+        False if no query cell shares the staining of a batch of the reference.
+    inputs
+        The files that it was fitted on, which `save` never replaces.
     """
 
     fitted: Fitted
     about: dict[str, Any]
     trust: Trust | None
+    samples: list[str] | None
     match_batches: bool = True
+    inputs: tuple[Path, ...] = ()
 
     @property
     def genes(self) -> pd.Index:
@@ -67,8 +76,16 @@ class Model:
         return text if self.trust is None else f"{text}\n{results.describe_trust(self.trust.proteins)}"
 
     def for_new_batches(self) -> Self:
-        """The same model, for a query whose batches share names with the reference's only by chance."""
+        """The same model, for a query that shares no batch with the reference, whatever their names."""
         return replace(self, match_batches=False)
+
+    def for_same_batches(self) -> Self:
+        """The same model, for a query whose batches are the reference's of the same names."""
+        return replace(self, match_batches=True, samples=None)
+
+    def for_batches(self, new: bool | None) -> Self:
+        """One of the two above or, with None, the model as it is."""
+        return self if new is None else self.for_new_batches() if new else self.for_same_batches()
 
     def predict(
         self, query: Any, *, key_added: str | None = results.KEY, reading: ReadOptions | None = None
@@ -115,7 +132,7 @@ class Model:
                 lowest_coverage = coverage.min()
                 self._report_coverage(lowest_coverage, of_all_cells=block.gene_panels is None)
 
-            shown = replace(block if self.match_batches else block.in_new_batch(), genes=genes)
+            shown = replace(self._with_trusted_batches(block), genes=genes)
             predicted = self.fitted.predict_matched(shown).to_numpy()
             cells = block.cells[[label for label in LABELS if label in block.cells]].astype("category")
             cells["gene_coverage"] = coverage.astype(np.float32)
@@ -141,25 +158,21 @@ class Model:
             "predicted_by": f"adtbench {__version__}",
             "format_version": results.FORMAT_VERSION,
         }
-        known = self.fitted.method.known_batches()
-        if (
-            self.match_batches
-            and "batch" in result.obs
-            and (matched := known[known.isin(result.obs["batch"].unique())]).size
-        ):
-            result.uns[results.RECORD]["matched_batches"] = listed(matched)
-            tell([results.MATCHED.format(listed(matched))])
+        result.uns[results.RECORD] |= self._shared_batches(result.obs)
+        tell(describe_batches(result.uns[results.RECORD]))
         result.uns.update(tables, samples=results.by_sample(result.obs))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which `adtbench.load` opens in this and every later release."""
         check_can_be_saved(self.about["method"])
+        check_output(Path(path), self.inputs)
         scores, tensors = self.trust.saved() if self.trust else (None, {})
         description = {
             "about": self.about,
             "genes": gene_record(self.fitted.genes),
             "proteins": self.proteins.tolist(),
             "trust": scores,
+            "samples": self.samples,
         }
         store.save(Path(path), KIND, description, tensors | store.nest("method", self.fitted.method.state()))
 
@@ -170,7 +183,27 @@ class Model:
         method.restore(store.unnest("method", tensors))
         genes, proteins = gene_table(description["genes"]), pd.Index(description["proteins"])
         fitted = Fitted(method, genes, proteins, about["transform"])
-        return cls(fitted, about, Trust.from_saved(scores, tensors) if scores else None)
+        # Format 1 has no samples, so its models go by a batch's name alone.
+        return cls(
+            fitted, about, Trust.from_saved(scores, tensors) if scores else None, description.get("samples")
+        )
+
+    def _with_trusted_batches(self, query: Dataset) -> Dataset:
+        if not self.match_batches:
+            return query.in_new_batch()
+        doubtful = is_doubtful(query.cells, self.fitted.method.known_batches(), self.samples)
+        names = np.where(doubtful, UNLABELLED, query.label("batch"))
+        return replace(query, cells=query.cells.assign(batch=names))
+
+    def _shared_batches(self, cells: pd.DataFrame) -> dict[str, str]:
+        """The batch names of a query that were matched with the reference's, and those that were ignored."""
+        if not self.match_batches or "batch" not in cells:
+            return {}
+        known = self.fitted.method.known_batches()
+        doubtful = is_doubtful(cells, known, self.samples)
+        rows_of = {"matched_batches": ~doubtful, "doubtful_batches": doubtful}
+        names = {key: known[known.isin(cells["batch"][rows].unique())] for key, rows in rows_of.items()}
+        return {key: listed(found) for key, found in names.items() if len(found)}
 
     def _report_coverage(self, share: float, of_all_cells: bool) -> None:
         who, total = "The query has" if of_all_cells else "Some cells of the query have", len(self.genes)

@@ -15,10 +15,6 @@ RECORD, FORMAT_VERSION = "adtbench", 1
 BOUNDS = ("lower", "upper")
 CELL_COLUMNS = ("gene_coverage", "novelty", "novel")
 MANY_NOVEL = 0.1
-MATCHED = (
-    "The reference also has batches named {}, so these are predicted as stained there. If the names agree "
-    "only by chance, use --new-batches (new_batches=True in impute, or model.for_new_batches())."
-)
 
 
 def by_sample(cells: pd.DataFrame) -> pd.DataFrame:

@@ -10,10 +10,11 @@ from anndata import AnnData
 from markupsafe import Markup
 from matplotlib.colors import ListedColormap
 
+from adtbench.imputation.batches import describe_batches
 from adtbench.imputation.intervals import LEVEL
 from adtbench.imputation.novelty import NOVEL_ABOVE
 from adtbench.imputation.reliability import FAILED, GOOD, RULE
-from adtbench.imputation.results import MANY_NOVEL, MATCHED, RECORD, held_out_units
+from adtbench.imputation.results import MANY_NOVEL, RECORD, held_out_units
 from adtbench.report.page import (
     TONES,
     Block,
@@ -78,8 +79,7 @@ def _summary(result: AnnData) -> list[Block]:
             "<b>{:.0%} of the cells are novel.</b> Their values are guesses, whatever the verdicts."
         )
         blocks.append(warning.format(novel))
-    if matched := result.uns[RECORD].get("matched_batches"):
-        blocks.append(MATCHED.format(matched))
+    blocks += describe_batches(result.uns[RECORD])
     text = (
         f"Every value is a prediction from RNA. The scores come from a second fit, tested on {units} of the "
         "reference that it had not seen. Expect less where tissue, chemistry or staining differ. Intervals "

@@ -15,8 +15,11 @@ from adtbench.tasks.datasets import read_staged
 from adtbench.tasks.fit import train
 
 
-def run(query: dict[str, Any], references: list[dict[str, Any]], settings: dict[str, Any]) -> None:
+def run(
+    query: dict[str, Any], references: list[dict[str, Any]], settings: dict[str, Any], batches: str | None
+) -> None:
     blocks: Iterable[Dataset]
+    new_batches = None if batches is None else batches == "new"
     try:
         if references:
             cells = read_staged(**query, reader=read_query)
@@ -24,7 +27,9 @@ def run(query: dict[str, Any], references: list[dict[str, Any]], settings: dict[
         else:
             blocks = read_staged(**query, reader=read_blocks)
             model = load("model.adtbench", KIND)
-        write_predictions(model, blocks, query["name"], Path("imputed.h5ad"), Path("imputed.html"))
+        write_predictions(
+            model, blocks, query["name"], Path("imputed.h5ad"), Path("imputed.html"), new_batches
+        )
         write_json("outcome.json", {})
     except AdtbenchError as error:
         # One bad query should not stop the others.
