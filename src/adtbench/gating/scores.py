@@ -19,6 +19,7 @@ class Perceptron:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         *hidden, (last_weights, last_bias) = zip(self.arrays[::2], self.arrays[1::2], strict=True)
+        values = values[:, : len(self.arrays[0])]
         for weights, bias in hidden:
             values = np.maximum(values @ weights + bias, 0)
         return values @ last_weights[:, 0] + last_bias[0]
@@ -48,7 +49,10 @@ _TERMS: dict[str, type[Term]] = {"perceptron": Perceptron, "kernel": Kernel}
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Positive for positive cells, given the log-normalised values of the columns `genes`."""
+    """Positive for positive cells, given the log-normalised values of the columns `genes`.
+
+    A term with fewer inputs reads the first of them.
+    """
 
     genes: np.ndarray
     terms: list[Term]

@@ -77,7 +77,7 @@ class Search:
             if name == "default":
                 self._tuned[name] = (
                     {},
-                    cross_validate(default, self.examples.folds(), {"networks": 1}, self.seed),
+                    cross_validate(default, self.examples.folds(), {"pairs": 1}, self.seed),
                 )
             else:
                 self._tuned[name] = self._optimise(name)
