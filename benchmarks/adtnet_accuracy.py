@@ -70,6 +70,7 @@ def measure(realdata: Path) -> pd.DataFrame:
         reference, query = reference_and_query(realdata, name)
         models = [fit("adtnet", reference, query, seed) for seed in range(SEEDS)]
         named = np.mean([scores(model, query) for model in models], axis=0)
-        unnamed = np.mean([scores(model, query, query.without("batch")) for model in models], axis=0)
+        shown = replace(query, cells=query.cells.drop(columns="batch", errors="ignore"))
+        unnamed = np.mean([scores(model, query, shown) for model in models], axis=0)
         rows.append((name, as_text(best), as_text(named), as_text(unnamed)))
     return pd.DataFrame(rows, columns=["split", "best of the others", "`adtnet`", "from RNA alone"])

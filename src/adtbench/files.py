@@ -14,6 +14,11 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(path).expanduser() if str(path).startswith("~/") else Path(path)
 
 
+def paths_among(sources: Iterable[object]) -> tuple[Path, ...]:
+    """Those of the sources that are on disk and not in memory, as absolute paths."""
+    return tuple(expanded(path).absolute() for path in sources if isinstance(path, str | os.PathLike))
+
+
 def check_output(output: Path, inputs: Iterable[Path | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or is one of the inputs."""
     output, paths = expanded(output), [expanded(path) for path in inputs if path]

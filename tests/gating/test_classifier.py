@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import adtbench
-from adtbench.data.convert import to_anndata
+from adtbench.data.convert import to_anndata, to_mudata
+from adtbench.data.reading import assemble
 from adtbench.data.simulate import simulate
 from adtbench.data.sparse import with_values
 from adtbench.gating.choices import SEARCHED
@@ -180,3 +181,20 @@ def test_calls_can_be_assigned_to_cells_whose_barcodes_repeat(classifier, query,
     for calls in (classifier.predict(data), adtbench.gate(data)):
         data.obs["probability"] = calls["probability"]
         np.testing.assert_array_equal(data.obs["probability"], classifier.predict(query)["probability"])
+
+
+@pytest.mark.parametrize("cells", ["t", "rna", ["CD8 T"]])
+def test_a_query_in_blocks_is_called_as_a_whole(classifier, query, tmp_path, monkeypatch, cells):
+    """Sorted by type, some blocks hold no T cell, and no cell of the type that is asked for."""
+    ordered = query.select(np.argsort(query.label("cell_type"), kind="stable"))
+    to_anndata(ordered).write_h5ad(tmp_path / "query.h5ad")
+    whole = classifier.predict(ordered, cells)
+    monkeypatch.setattr(assemble, "BLOCK_CELLS", 20)
+    pd.testing.assert_frame_equal(classifier.predict(tmp_path / "query.h5ad", cells), whole, atol=1e-4)
+
+
+def test_saving_never_replaces_the_reference(reference, tmp_path):
+    path = tmp_path / "reference.h5mu"
+    to_mudata(reference).write(path)
+    with pytest.raises(adtbench.AdtbenchError, match="also an input"):
+        adtbench.fit_gate(path).save(path)

@@ -70,7 +70,8 @@ def test_the_ceiling_is_the_pearson_of_the_true_rate():
 @pytest.mark.parametrize("hidden_label", ["condition", "batch"])
 def test_intervals_cover_new_cells_overall_and_in_each_type(model, hidden_label):
     cells = simulate(cells=1500, genes=250, seed=2)
-    result, truth = model.predict(cells.without(hidden_label)), transformed_protein(cells, "clr")
+    shown = replace(cells, cells=cells.cells.drop(columns=hidden_label, errors="ignore"))
+    result, truth = model.predict(shown), transformed_protein(cells, "clr")
     assert ((result.layers["lower"] <= result.X) & (result.layers["upper"] >= result.X)).all()
     covered = (result.layers["lower"] <= truth) & (truth <= result.layers["upper"])
     assert 0.87 <= covered.mean(axis=None) <= 0.93

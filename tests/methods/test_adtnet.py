@@ -91,7 +91,7 @@ def test_without_a_name_the_batch_is_guessed_from_rna(reference, query):
     model, cells = fit(second_is_marked(reference), max_steps=500), second_is_marked(query)
     guessed, new = (
         model.predict(shown)["IgG1_control"].groupby(cells.label("batch")).mean().diff().iloc[1]
-        for shown in (cells.without("batch"), cells.in_new_batch())
+        for shown in (replace(cells, cells=cells.cells.drop(columns="batch")), cells.in_new_batch())
     )
     assert abs(new) < 0.3
     assert 0.5 < guessed < np.log(BRIGHTER)

@@ -71,7 +71,8 @@ def gate(
     trained = load(model, KIND) if model else None
     if trained and marker and not shared_antibodies([marker], [trained.about["marker"]]):
         raise AdtbenchError(f"{model} calls {trained.about['marker']}, not {marker}.")
-    data = read_query(query, query_reading) if query else None
+    # Training needs the whole query's genes. Otherwise it is read a block at a time.
+    data = read_query(query, query_reading) if query and reference else None
     trained = trained or api.fit_gate(
         reference,
         marker or "CD45RA",
@@ -87,7 +88,7 @@ def gate(
     if save:
         trained.save(save)
     if output:
-        calls = trained.predict(data, cells or None)
+        calls = trained.predict(query if data is None else data, cells or None, query_reading)
         _write(calls, output)
         tell(api.describe(calls))
     tell([f"Wrote {', '.join(map(str, filter(None, [output, save])))}."])

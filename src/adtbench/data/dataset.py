@@ -95,9 +95,6 @@ class Dataset:
         """The same cells, declared to be of a batch that no reference has."""
         return replace(self, cells=self.cells.assign(batch="(a new batch)"))
 
-    def without(self, label: str) -> Self:
-        return replace(self, cells=self.cells.drop(columns=label, errors="ignore"))
-
     def all_zero(self) -> np.ndarray:
         """Which cells have no RNA count at all."""
         return row_sums(self.rna) == 0

@@ -10,7 +10,7 @@ from adtbench.data.convert import to_anndata, to_mudata
 from adtbench.data.dataset import Dataset
 from adtbench.data.formats import locate, open_source
 from adtbench.data.options import ReadOptions
-from adtbench.data.reading.assemble import BLOCK_CELLS, Assembly
+from adtbench.data.reading.assemble import BLOCK_CELLS, Assembly, typed_alike
 from adtbench.data.sparse import blocks
 from adtbench.progress import console
 
@@ -79,9 +79,13 @@ def read_query(source: Any, options: ReadOptions | None = None) -> Dataset:
 
 
 def read_blocks(source: Any, options: ReadOptions | None = None) -> Iterator[Dataset]:
-    """The RNA and labels of every cell, in order. HDF5 files are streamed, and others are loaded first."""
+    """The RNA and labels of every cell, in order. HDF5 files are streamed, and others are loaded first.
+
+    Each block's cell types are categories, which list those of the other blocks too.
+    """
     if isinstance(source, Dataset):
-        yield from (replace(source, protein=None).select(part) for part in blocks(len(source), BLOCK_CELLS))
+        data = replace(source, cells=typed_alike(source.cells), protein=None)
+        yield from (data.select(part) for part in blocks(len(source), BLOCK_CELLS))
         return
     with _assembly(source, options, is_query=True) as assembly:
         yield from assembly.in_blocks()

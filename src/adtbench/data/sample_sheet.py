@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from adtbench.data.dataset import LABELS
 from adtbench.data.options import ReadOptions
 from adtbench.data.public import PUBLIC
 from adtbench.data.tables import column_key, listed, open_text, read_table
@@ -12,7 +13,6 @@ from adtbench.errors import AdtbenchError
 from adtbench.files import expanded
 
 FILES = ("protein", "labels", "antibodies")
-LABEL_COLUMNS = ("cell_type", "donor", "batch", "condition")
 COLUMNS = {
     "name": ("dataset", "sample", "sample_name", "id"),
     "path": ("file", "input", "rna", "data"),
@@ -20,7 +20,7 @@ COLUMNS = {
     "protein": ("protein_path", "protein_file", "adt"),
     "labels": ("labels_path", "labels_file", "metadata"),
     "antibodies": ("antibodies_path", "antibodies_file", "feature_reference"),
-    **{label: (f"{label}_column", f"{label}_col", f"{label}_key") for label in (*LABEL_COLUMNS, "split")},
+    **{label: (f"{label}_column", f"{label}_col", f"{label}_key") for label in (*LABELS, "split")},
 }
 MAX_SAMPLES = 1000
 
@@ -54,7 +54,7 @@ def read_sample_sheet(path: Path, folder: str | None = None) -> list[Sample]:
         # R writes NA for an empty field, and no file or column is called that.
         given = {column: value for column, value in row.items() if value not in ("", "NA")}
         files = {column: _located(given[column], folder) for column in FILES if column in given}
-        labels = {column: given[column] for column in LABEL_COLUMNS if column in given}
+        labels = {column: given[column] for column in LABELS if column in given}
         tissue = given.get("tissue")
         samples.append(
             Sample(

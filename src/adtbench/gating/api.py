@@ -1,6 +1,7 @@
 """`adtbench.gate` and `adtbench.fit_gate`."""
 
 import hashlib
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from adtbench.data import public
 from adtbench.data.options import ReadOptions
 from adtbench.data.read import read_dataset, read_query
 from adtbench.errors import AdtbenchError
+from adtbench.files import paths_among
 from adtbench.gating.cells import Cells
 from adtbench.gating.choices import CLASSIFIERS, DEFAULT_REFERENCE, ROUNDS, check_choice
 from adtbench.gating.classifier import KIND, Classifier, under_own_barcodes
@@ -65,7 +67,8 @@ def fit_gate(
         raise AdtbenchError(f"The number of rounds must be 1 or more, not {rounds}.")
     task = Task(marker, cells, regulator, seed)
     if reference is not None:
-        return _train(reference, task, classifier, rounds, query, reading)
+        inputs = paths_among([reference, query, *(reading.files() if reading else ())])
+        return replace(_train(reference, task, classifier, rounds, query, reading), inputs=inputs)
     if reading not in (None, ReadOptions()):
         raise AdtbenchError(
             "Options for reading a reference were given, but no reference. "
@@ -107,6 +110,8 @@ def gate(
     -------
     A row for each cell, as from `Classifier.predict`.
     """
+    if reference is None:
+        return fit_gate(None, marker, **settings).predict(query, reading=query_reading)
     data = read_query(query, query_reading)
     return under_own_barcodes(fit_gate(reference, marker, query=data, **settings).predict(data), query)
 

@@ -71,19 +71,24 @@ def as_cells(cells: Cells) -> Cells:
 
 
 class Lineages:
-    """What kind of cell each one is. RNA is judged cell by cell, so a sorted sample is safe."""
+    """What kind of cell each one is. RNA is judged cell by cell, so a sorted sample is safe.
 
-    def __init__(self, data: Dataset, role: str) -> None:
+    Where `data` is a block of a query, its cell types are categories that list those of the whole.
+    """
+
+    def __init__(self, data: Dataset, role: str, is_block: bool = False) -> None:
         self.data, self.role = data, role
         self.labels = pd.Series(data.label("cell_type"))
         self.types = self.labels.unique()
+        if is_block and "cell_type" in data.cells:
+            self.types = data.cells["cell_type"].cat.categories.to_numpy()
 
     def reasons(self, cells: Cells) -> np.ndarray:
         """Why each cell is not among `cells`; empty text for those that are."""
         if cells == "all":
             return np.full(len(self.data), "", object)
         if not isinstance(cells, str):
-            if not self.labels.isin(cells).any():
+            if set(cells).isdisjoint(self.types):
                 raise NotApplicable(
                     f"No cell of the {self.role} is labelled {listed(cells)}. --cells takes "
                     f"{', '.join(CELL_RULES)} or cell types, and these are: {listed(self.types)}."

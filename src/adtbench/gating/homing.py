@@ -9,7 +9,7 @@ from adtbench.gating.cells import gene_columns
 from adtbench.gating.examples import MAX_CLEAR_CELLS, Examples
 from adtbench.gating.labels import Labels, marks_naive_cells
 from adtbench.gating.reference import LabelledReference
-from adtbench.imputation.clusters import principal_components
+from adtbench.methods.common.clusters import principal_components
 from adtbench.methods.common.features import gene_moments
 from adtbench.methods.common.neighbours import nearest
 

@@ -1,6 +1,5 @@
 """A score, with what it takes to apply it to cells that lack some of its genes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +11,7 @@ from adtbench.data.sparse import take
 from adtbench.gating.examples import MAX_CLEAR_CELLS, Examples
 from adtbench.gating.genes import correlation
 from adtbench.gating.scores import Score
+from adtbench.methods.common.factors import completed
 from adtbench.methods.common.features import log_normalise
 from adtbench.methods.common.linalg import leading_eigenvectors
 
@@ -20,10 +20,7 @@ _FACTORS = 10
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """An absent gene is not a silent one: it gets the value that a factor model expects, given the others.
-
-    `mean`, `noise` and `factors` (genes x factors) are that model. `importance` sums to 1 over the genes.
-    """
+    """`mean`, `noise` and `factors` fill in absent genes. `importance` sums to 1 over the genes."""
 
     score: Score
     mean: np.ndarray
@@ -51,22 +48,12 @@ class Predictor:
         """The share of the genes' importance that the mask `present` holds."""
         return float(self.importance[present[self.score.genes]].sum())
 
-    def given(self, present: np.ndarray) -> Callable[[sp.csr_matrix, np.ndarray], np.ndarray]:
-        """The log odds of counts and sizes, for cells in which the genes of that mask were measured."""
-        known = present[self.score.genes]
-        weighted = self.factors * (known / self.noise)[:, None]
-        to_factors = weighted @ np.linalg.inv(
-            self.factors.T @ weighted + np.eye(weighted.shape[1], dtype="f")
-        )
-
-        def log_odds(counts: sp.csr_matrix, sizes: np.ndarray) -> np.ndarray:
-            values = log_normalise(take(counts, np.arange(len(sizes)), self.score.genes), 1, sizes).toarray()
-            if not known.all():
-                expected = (values @ to_factors - self.mean @ to_factors) @ self.factors.T + self.mean
-                np.copyto(values, expected, where=~known)
-            return self.score(values)
-
-        return log_odds
+    def log_odds(self, counts: sp.csr_matrix, sizes: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """For cells in which the genes of the mask `present` were measured."""
+        values = log_normalise(take(counts, np.arange(len(sizes)), self.score.genes), 1, sizes).toarray()
+        if not (known := present[self.score.genes]).all():
+            values = completed(values - self.mean, known, self.factors, self.noise) + self.mean
+        return self.score(values)
 
     def state(self) -> store.Tensors:
         arrays = {name: array for name, array in vars(self).items() if name != "score"}

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from adtbench.data.dataset import Dataset
 from adtbench.data.sparse import blocks, row_sums, take
-from adtbench.imputation.clusters import sample_rows
+from adtbench.methods.common.clusters import sample_rows
 from adtbench.methods.common.features import gene_moments, log_normalise, median_depth
 from adtbench.methods.common.linalg import leading_eigenvectors
 from adtbench.methods.common.neighbours import nearest

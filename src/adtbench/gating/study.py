@@ -22,17 +22,16 @@ from adtbench.gating.labels import Labels
 from adtbench.gating.reference import LabelledReference, Task
 from adtbench.gating.search import Search
 from adtbench.gating.training import train
-from adtbench.imputation.clusters import principal_components
 from adtbench.methods import registry
+from adtbench.methods.common.clusters import principal_components, variable_expression
 from adtbench.methods.common.embedding import umap_of_sample
-from adtbench.methods.common.features import gene_moments, log_normalise, median_depth
 from adtbench.methods.common.neighbours import nearest
 from adtbench.methods.fitting import fit_method, make_reference
 
 _PARTS = ("thresholds", "histograms", "genes", "learning", "curves", "groups", "cells")
 TABLES = ("gating", *(f"gating_{part}" for part in _PARTS))
 VOLCANO_GENES = 3000
-_LEIDEN_CELLS, _LEIDEN_GENES, _LEIDEN_NEIGHBOURS, _LEIDEN_RESOLUTION = 10_000, 1000, 15, 0.5
+_LEIDEN_CELLS, _LEIDEN_NEIGHBOURS, _LEIDEN_RESOLUTION = 10_000, 15, 0.5
 
 
 def classify(
@@ -196,8 +195,7 @@ def _leiden(data: Dataset, seed: int) -> np.ndarray:
     """Clusters at the paper's resolution. Beyond a sample, each cell joins its nearest neighbour's."""
     import igraph
 
-    logged = log_normalise(data.rna, median_depth(data.rna))
-    points = principal_components(logged[:, np.argsort(-gene_moments(logged)[1])[:_LEIDEN_GENES]].toarray())
+    points = principal_components(variable_expression(data.rna))
     sample = np.random.default_rng(seed).permutation(points)[:_LEIDEN_CELLS]
     neighbours, _ = nearest(sample, sample, _LEIDEN_NEIGHBOURS)
     edges = np.column_stack([np.arange(neighbours.size) // neighbours.shape[1], neighbours.ravel()])

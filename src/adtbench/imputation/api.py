@@ -1,7 +1,6 @@
 """`adtbench.fit` and `adtbench.impute`."""
 
 import dataclasses
-import os
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -16,7 +15,7 @@ from adtbench.data.genes import rename_genes_like, species
 from adtbench.data.options import ReadOptions
 from adtbench.data.read import read_dataset, read_query
 from adtbench.errors import AdtbenchError
-from adtbench.files import expanded
+from adtbench.files import paths_among
 from adtbench.imputation import holdout, results
 from adtbench.imputation.batches import known_samples
 from adtbench.imputation.model import Model, check_can_be_saved
@@ -73,8 +72,7 @@ def fit(
     if query is None and facts.transductive:
         check_can_be_saved(method)
     sources = list(reference) if isinstance(reference, list | tuple) else [reference]
-    given = [*sources, query, *(reading.files() if reading else ())]
-    inputs = tuple(expanded(path).absolute() for path in given if isinstance(path, str | os.PathLike))
+    inputs = paths_among([*sources, query, *(reading.files() if reading else ())])
     training = combine(facts, _read_references(sources, reading), protocol, transform, seed)
     data = training.data
     tell(f"Reference: {note}" for note in data.notes)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.cluster.vq import vq
 
-from adtbench.imputation.clusters import cluster
+from adtbench.methods.common.clusters import cluster
 
 LEVEL = 0.9
 CLUSTERS, CELLS_PER_CLUSTER = 40, 40

@@ -21,7 +21,7 @@ from adtbench import store
 from adtbench.data.dataset import Dataset
 from adtbench.data.genes import rename_genes_like
 from adtbench.data.sparse import in_threads
-from adtbench.imputation.clusters import cluster, sample_rows, variable_expression
+from adtbench.methods.common.clusters import cluster, sample_rows, variable_expression
 
 NOVEL_ABOVE = 1.0
 NO_RNA = 10.0

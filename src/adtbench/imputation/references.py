@@ -13,8 +13,8 @@ from adtbench.data.genes import rename_genes_like
 from adtbench.data.sparse import take
 from adtbench.data.transforms import choose_transform, protein_of
 from adtbench.errors import AdtbenchError
-from adtbench.imputation.clusters import principal_components, sample_rows, variable_expression
 from adtbench.imputation.novelty import NOVEL_ABOVE, Novelty
+from adtbench.methods.common.clusters import principal_components, sample_rows, variable_expression
 from adtbench.methods.common.neighbours import nearest, neighbour_matrix
 from adtbench.methods.contract import Facts, Reference
 from adtbench.methods.fitting import make_reference

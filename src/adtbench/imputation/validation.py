@@ -9,13 +9,13 @@ import pandas as pd
 from adtbench import metrics
 from adtbench.data.dataset import Dataset
 from adtbench.data.transforms import protein_of
-from adtbench.imputation.clusters import sample_rows
 from adtbench.imputation.holdout import Holdout, hold_out
 from adtbench.imputation.intervals import NEW_BATCH, USUAL, Intervals, bounds
 from adtbench.imputation.novelty import Novelty
 from adtbench.imputation.reliability import is_background, noise_ceiling, split_halves, verdicts
 from adtbench.imputation.trust import Trust
 from adtbench.methods import registry
+from adtbench.methods.common.clusters import sample_rows
 from adtbench.methods.contract import Reference
 from adtbench.methods.fitting import Fitted, fit_method
 

@@ -1,6 +1,5 @@
 """Our own method: a small network that is trained on degraded cells, and told each cell's staining batch."""
 
-import json
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +8,11 @@ import pandas as pd
 from scipy.special import softmax
 
 from adtbench.data.dataset import UNLABELLED, Dataset
+from adtbench.methods.common.clusters import sample_rows
 from adtbench.methods.common.encoder import Encoder, profile_genes
 from adtbench.methods.common.signature import Signature
 from adtbench.methods.contract import Facts, Method, Reference
-from adtbench.store import Tensors, nest, unnest
+from adtbench.store import Tensors, from_json, nest, to_json, unnest
 
 SAMPLE_CELLS = 10_000
 MIN_STEPS, STEPS_PER_ROOT_CELL = 500, 10
@@ -118,7 +118,7 @@ class Adtnet(Method[AdtnetOptions]):
             | nest("network", {name: part.astype(np.float16) for name, part in self.weights.items()})
             | nest("signature", vars(self.signature))
             | nest("panel", self.panel)
-            | {"batches": np.frombuffer(json.dumps(list(self.batches)).encode(), np.uint8)}
+            | {"batches": from_json(list(self.batches))}
         )
 
     def restore(self, state: Tensors) -> None:
@@ -126,10 +126,10 @@ class Adtnet(Method[AdtnetOptions]):
         self.weights = {name: part.astype(np.float32) for name, part in unnest("network", state).items()}
         self.signature = Signature(**unnest("signature", state))
         self.panel = unnest("panel", state)
-        self.batches = pd.Index(json.loads(state["batches"].tobytes()))
+        self.batches = pd.Index(to_json(state["batches"]))
 
     def _sample(self, reference: Reference, genes: pd.Index | None = None) -> tuple[Dataset, np.ndarray]:
-        cells = np.sort(np.random.default_rng(self.seed).permutation(len(reference.data))[:SAMPLE_CELLS])
+        cells = sample_rows(len(reference.data), SAMPLE_CELLS, self.seed)
         return reference.data.select(cells, genes), reference.target[cells]
 
     def _activations(self, query: Dataset) -> list[np.ndarray]:

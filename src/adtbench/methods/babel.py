@@ -2,11 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from adtbench.data.dataset import Dataset
+from adtbench.methods.common.targets import floor_of
 from adtbench.methods.contract import Facts, Method, Reference
 from adtbench.store import Tensors
 
@@ -35,13 +35,10 @@ class Babel(Method[BabelOptions]):
             self._notes = training.run(self.options.max_epochs, started)
         self.network = training.network
         # Negative predictions are cut off, unless the user's scale has negative values.
-        self.floor = np.array(0 if np.nanmin(reference.target) >= 0 else -np.inf, np.float32)
+        self.floor = np.array(floor_of(reference.target), np.float32)
 
     def predict(self, query: Dataset) -> np.ndarray:
         return np.maximum(self.network.predict(query.rna).cpu().numpy(), self.floor)
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes
 
     def state(self) -> Tensors:
         from adtbench.methods.common.training import weights_of

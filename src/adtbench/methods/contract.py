@@ -81,6 +81,7 @@ class Method(ABC, Generic[OptionsT]):
         self.options = options
         self.seed = seed
         self.device = device
+        self._notes: dict[str, Any] = {}
 
     def obstacle(self, reference_cells: pd.DataFrame, query_size: int | None) -> str | None:
         """Why the method does not apply, judged before any counts are read. None if it does apply."""
@@ -114,7 +115,7 @@ class Method(ABC, Generic[OptionsT]):
 
     def notes(self) -> dict[str, Any]:
         """What fitting found that is worth reporting, such as a chosen rank or the epochs run."""
-        return {}
+        return self._notes
 
     def state(self) -> Tensors:
         """All that `predict` needs, for a method that can be saved."""

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -38,9 +37,6 @@ class CTPnet(Method[CTPnetOptions]):
 
     def predict(self, query: Dataset) -> np.ndarray:
         return self.network.predict(query.rna).cpu().numpy()
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes
 
     def state(self) -> Tensors:
         from adtbench.methods.common.training import weights_of

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,6 +51,3 @@ class SciPENN(Method[SciPENNOptions]):
 
     def predict(self, query: Dataset) -> np.ndarray:
         return self.network.predict(self.query_features.loc[query.cells.index].to_numpy())
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,6 +62,3 @@ class ScMMT(Method[ScMMTOptions]):
 
     def predict(self, query: Dataset) -> np.ndarray:
         return self.network.predict(self.query_features.loc[query.cells.index].to_numpy())
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -108,9 +108,6 @@ class ScTranslatorFewShot(_Translating[FewShotOptions]):
             training = FineTuning(self.network, reference.data.rna[cells], reference.target[cells], device)
             self._notes = training.run(self.options.max_epochs, started)
 
-    def notes(self) -> dict[str, Any]:
-        return self._notes
-
 
 class ScTranslatorScratch(_Translating[ScratchOptions]):
     facts = Facts(
@@ -142,9 +139,6 @@ class ScTranslatorScratch(_Translating[ScratchOptions]):
 
     def predict(self, query: Dataset) -> np.ndarray:
         return self.network.predict(query.rna.log1p()) * self.sds + self.means
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes
 
     def state(self) -> Tensors:
         return nest("network", super().state()) | {"means": self.means, "sds": self.sds}

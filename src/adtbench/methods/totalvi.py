@@ -1,7 +1,6 @@
 """totalVI: a variational autoencoder of both kinds of counts, adapted to the query by scArches."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,6 +53,3 @@ class TotalVI(Method[TotalVIOptions]):
 
     def predict(self, query: Dataset) -> np.ndarray:
         return self.predicted.loc[query.cells.index].to_numpy()
-
-    def notes(self) -> dict[str, Any]:
-        return self._notes

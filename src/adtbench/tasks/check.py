@@ -13,11 +13,11 @@ from adtbench.benchmark.external import Declaration, merge_options, read_declara
 from adtbench.benchmark.scenarios import SCENARIOS, Study
 from adtbench.benchmark.splits import safe_name
 from adtbench.benchmark.usability import read_ratings
+from adtbench.data.dataset import LABELS
 from adtbench.data.options import ReadOptions
 from adtbench.data.public import PUBLIC
 from adtbench.data.sample_sheet import (
     FILES,
-    LABEL_COLUMNS,
     Sample,
     dataset_name,
     is_sample_sheet,
@@ -101,7 +101,7 @@ def _listed_in(path: str, staged: Mapping[str, str]) -> list[Sample]:
 
 def _samples(params: Mapping[str, Any], staged: Mapping[str, str]) -> list[Sample]:
     """The label parameters are defaults for the rows of a sample sheet."""
-    path, given = params["input"], {name: params[name] for name in (*FILES, *LABEL_COLUMNS)}
+    path, given = params["input"], {name: params[name] for name in (*FILES, *LABELS)}
     samples = _listed_in(path, staged)
     for name in FILES:
         if samples and given[name]:

@@ -31,6 +31,13 @@ BLOCK_VALUES = 2**24
 LARGEST_USUAL_PANEL = 400
 
 
+def typed_alike(cells: pd.DataFrame) -> pd.DataFrame:
+    """With the cell types as categories, so that any part of the table lists them all."""
+    return (
+        cells.astype({"cell_type": str}).astype({"cell_type": "category"}) if "cell_type" in cells else cells
+    )
+
+
 class Assembly:
     """One reading of one source. Of a query, every cell's RNA is read, and no protein."""
 
@@ -65,6 +72,7 @@ class Assembly:
 
     def in_blocks(self) -> Iterator[Dataset]:
         rna, cells = self._prepare(None)
+        cells = typed_alike(cells)
         size = min(self.layer.matrix.parts(BLOCK_VALUES)[0].stop, BLOCK_CELLS)
         parts = list(blocks(len(cells), size))
         for place, counts in track(rna.blocks(parts), "Cells", len(parts)):

@@ -4,28 +4,18 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
-from adtbench.methods.common.features import log_normalise
+from adtbench.methods.common.clusters import principal_components, sample_rows, variable_expression
 
 UMAP_CELLS = 2500
-_GENES, _COMPONENTS, _NEIGHBOURS = 1500, 30, 15
-_EPOCHS, _NEGATIVE_SAMPLES = 200, 5
+_NEIGHBOURS, _EPOCHS, _NEGATIVE_SAMPLES = 15, 200, 5
 # The curve 1 / (1 + a d^2b) that UMAP fits to a minimum distance of 0.3.
 _A, _B = 0.992, 1.112
 
 
 def umap_of_sample(counts: sp.csr_matrix, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The sorted positions of at most `UMAP_CELLS` random cells, and two coordinates for each."""
-    rng = np.random.default_rng(seed)
-    rows = np.sort(rng.permutation(counts.shape[0])[:UMAP_CELLS])
-    logged = log_normalise(counts[rows])
-    variance = np.ravel(logged.power(2).mean(axis=0)) - np.ravel(logged.mean(axis=0)) ** 2
-    values = logged[:, np.argsort(-variance, kind="stable")[:_GENES]].toarray()
-    values -= values.mean(axis=0)
-    basis = rng.standard_normal((values.shape[1], _COMPONENTS + 10), np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(values.T @ (values @ basis)).Q
-    left, strength, _ = np.linalg.svd(values @ basis, full_matrices=False)
-    return rows, umap((left * strength)[:, :_COMPONENTS], seed)
+    rows = sample_rows(counts.shape[0], UMAP_CELLS, seed)
+    return rows, umap(principal_components(variable_expression(counts[rows])), seed)
 
 
 def umap(points: np.ndarray, seed: int = 0) -> np.ndarray:

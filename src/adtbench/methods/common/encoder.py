@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from adtbench.data.dataset import Dataset
 from adtbench.data.sparse import row_sums
+from adtbench.methods.common.factors import completed
 from adtbench.methods.common.features import gene_moments, log_normalise
 from adtbench.methods.common.linalg import transposed_product
 
@@ -76,19 +77,12 @@ class Encoder:
         features *= self.scale
         for partial in np.intersect1d(panel, np.flatnonzero(~panels.all(axis=1))):
             cells = panel == partial
-            features[cells] = self._completed(features[cells], panels[partial])
+            features[cells] = completed(features[cells], panels[partial], self.loadings, self.noise)
         return features
 
     def spread(self) -> np.ndarray:
         """Each feature's standard deviation under the factor model."""
         return np.sqrt(self.noise + np.square(self.loadings).sum(axis=1))
-
-    def _completed(self, features: np.ndarray, present: np.ndarray) -> np.ndarray:
-        """Missing genes take their expected value, given the genes that are present."""
-        weighted = self.loadings * (present / self.noise)[:, None]
-        precision = weighted.T @ self.loadings + np.eye(weighted.shape[1], dtype=np.float32)
-        factors = features @ weighted @ np.linalg.inv(precision)
-        return np.where(present, features, factors @ self.loadings.T)
 
 
 def _logged(counts: sp.csr_matrix, depths: np.ndarray) -> sp.csr_matrix:
