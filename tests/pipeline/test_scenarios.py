@@ -142,6 +142,14 @@ def test_the_plan_counts_tasks_and_names_those_unlikely_to_fit(simulated, blood)
     assert "babel on a__standard," in describe_plan(plan, 600)[1]
 
 
+def test_at_the_papers_size_the_plan_warns_of_the_hungry_methods_only(simulated, blood):
+    methods = [registry.create(name) for name in ("adtnet", "seurat", "scmmt")]
+    plan = make_plan(
+        Study(["standard"]), {"a": Outline(blood, simulated.genes, 286_000_000)}, {}, methods, {}
+    )
+    assert ": scmmt on a__standard," in describe_plan(plan, 6144)[1]
+
+
 def test_gating_takes_the_splits_that_have_the_marker(simulated, blood):
     lacking = replace(blood, protein=blood.protein.drop(columns="CD45RA"))
     plan, outlines = planned(

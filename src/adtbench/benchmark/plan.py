@@ -14,14 +14,13 @@ from adtbench.data.antibodies import find_antibody
 from adtbench.data.dataset import Dataset
 from adtbench.data.genes import rename_genes_like
 from adtbench.errors import AdtbenchError, NotApplicable
-from adtbench.methods.contract import Method
+from adtbench.methods.contract import Facts, Method
 from adtbench.methods.fitting import MIN_REFERENCE_CELLS, obstacle
 
 MIN_QUERY_CELLS = 20
-# A rough peak: the libraries, two and a half copies of the sparse counts, and ten of the protein.
+# A rough peak: the libraries, the method's copies of the sparse counts, and two of the protein.
 LIBRARIES_MB = {"core": 400, "torch": 800, "scvi": 1200}
-BYTES_PER_COUNT = 20
-BYTES_PER_PROTEIN_VALUE = 40
+BYTES_PER_COUNT = BYTES_PER_PROTEIN_VALUE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +68,12 @@ def make_plan(
         except AdtbenchError as reason:
             row["skipped"] = str(reason)
             continue
-        data_mb = _data_mb(source, reference) + _data_mb(target, query)
+        counts = _counts(source, reference) + _counts(target, query)
+        protein_values = reference.protein.size + query.protein.size
         for method in methods:
             name = method.facts.name
             skipped = _obstacle(method, split, reference, query) or unavailable.get(name)
-            expected_mb = round(LIBRARIES_MB.get(method.facts.environment, 0) + data_mb)
+            expected_mb = _expected_mb(method.facts, counts, protein_values)
             plan.tasks.append(
                 {"split": split.id, "method": name, "skipped": skipped, "expected_mb": expected_mb}
             )
@@ -113,8 +113,8 @@ def describe_plan(plan: Plan, memory_mb: int) -> list[str]:
         lines.append(f"Skipping {method} on {len(rows)} of {tasks['split'].nunique()} splits: {reason}")
     for split, rows in running[running["expected_mb"] > memory_mb].groupby("split"):
         lines.append(
-            f"Unlikely to fit in --method_memory of {memory_mb / 1024:.1f} GB: {', '.join(rows['method'])} "
-            f"on {split}, which may need {rows['expected_mb'].max() / 1024:.1f} GB"
+            f"Unlikely to fit in --method_memory of {memory_mb:,} MB: {', '.join(rows['method'])} "
+            f"on {split}, which may need {rows['expected_mb'].max():,} MB"
         )
     return lines
 
@@ -134,9 +134,13 @@ def _obstacle(method: Method[Any], split: Split, reference: Annotation, query: A
     return reason
 
 
-def _data_mb(dataset: Outline, part: Annotation) -> float:
-    counts = dataset.counts * len(part.cells) / len(dataset.annotation.cells)
-    return (BYTES_PER_COUNT * counts + BYTES_PER_PROTEIN_VALUE * part.protein.size) / 2**20
+def _counts(dataset: Outline, part: Annotation) -> float:
+    return dataset.counts * len(part.cells) / len(dataset.annotation.cells)
+
+
+def _expected_mb(facts: Facts, counts: float, protein_values: int) -> int:
+    data = facts.count_copies * BYTES_PER_COUNT * counts + BYTES_PER_PROTEIN_VALUE * protein_values
+    return round(LIBRARIES_MB.get(facts.environment, 0) + data / 2**20)
 
 
 def _no_cells(genes: pd.DataFrame) -> Dataset:

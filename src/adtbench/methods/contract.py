@@ -36,6 +36,8 @@ class Facts:
     """A pretrained model is given the genes in the order of the file; all others get them sorted."""
     handles_missing_genes: bool = False
     """Whether it reads `gene_panels`. Other methods get only the genes measured in every cell."""
+    count_copies: float = 1.7
+    """Its peak memory, as a multiple of the sparse counts of reference and query. The plan warns by it."""
     imports: tuple[str, ...] = ()
     """Slow imports that the method defers. Loading them counts as start-up, not as fitting."""
     extra: tuple[str, str] | None = None

@@ -25,6 +25,7 @@ class SciPENN(Method[SciPENNOptions]):
         summary="Feed-forward blocks and a recurrent cell, on genes scaled within each donor",
         citation="Lakkis et al. (2022)",
         environment="torch",
+        count_copies=2.5,
         transform="donor_z",
         transductive=True,
         imports=("adtbench.methods.networks.scipenn",),

@@ -28,6 +28,7 @@ class ScMMT(Method[ScMMTOptions]):
         summary="A residual network that learns cell type and protein together",
         citation="Zhou et al. (2024)",
         environment="torch",
+        count_copies=2.9,
         needs_labels=True,
         transductive=True,
         imports=("adtbench.methods.networks.scmmt",),

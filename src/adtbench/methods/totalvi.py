@@ -25,6 +25,7 @@ class TotalVI(Method[TotalVIOptions]):
         citation="Gayoso et al. (2021)",
         code="library",
         environment="scvi",
+        count_copies=2.8,
         transform="log1p",
         needs_counts=True,
         transductive=True,
