@@ -10,10 +10,10 @@ import pandas as pd
 from adtbench.data.read import read_dataset
 from adtbench.methods import registry
 from adtbench.methods.fitting import fit_method, make_reference
-from benchmarks.data import real_file, scale_file
+from benchmarks.data import SCALE_CELLS, real_file, scale_file
 from benchmarks.timing import in_fresh_process, peak_mb, time_method, time_seurat
 
-FULL_SIZE = 161_764
+FULL_SIZE = SCALE_CELLS[-1]
 
 
 def fit_at_full_size(path: Path) -> tuple[int, float, float, float]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from adtbench.data.dataset import Dataset
 from adtbench.data.read import read_dataset
+from adtbench.data.transforms import protein_of
 from adtbench.files import atomic_write
 
 SETS = {
@@ -17,6 +18,7 @@ SETS = {
     "Wang": "wang2020_pbmc",
     "lymphoma": "tenx_malt1k",
 }
+SCALE_CELLS = 16_000, 161_764
 CACHE = Path(
     os.environ.get("ADTBENCH_BENCHMARK_CACHE", Path(__file__).resolve().parent.parent / ".tools/data")
 )
@@ -34,6 +36,11 @@ def scale_file(realdata: Path, cells: int) -> Path:
             script = realdata / "tools" / "make_scale_data.py"
             subprocess.run([sys.executable, script, str(cells), scratch], check=True)
     return path
+
+
+def widest_marker(path: Path) -> str:
+    """The antibody whose log level varies most, and so is likely to have two populations."""
+    return str(np.log1p(protein_of(read_dataset(path))).var().idxmax())
 
 
 def split(path: Path, column: str = "split") -> tuple[Dataset, Dataset]:

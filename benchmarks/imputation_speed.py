@@ -20,7 +20,7 @@ from adtbench.methods.adtnet import Adtnet
 from benchmarks.data import real_file, scale_file, split
 from benchmarks.timing import in_fresh_process, peak_mb
 
-SCALE_CELLS, COPIES = 25_000, 40
+CELLS, COPIES = 25_000, 40
 
 
 def impute_seconds(path: Path, trust: bool) -> float:
@@ -75,7 +75,7 @@ def predict_command(model: Path, query: Path, output: Path) -> tuple[float, floa
 
 
 def measure(realdata: Path) -> pd.DataFrame:
-    liu, scale = real_file(realdata, "Liu"), scale_file(realdata, SCALE_CELLS).resolve()
+    liu, scale = real_file(realdata, "Liu"), scale_file(realdata, CELLS).resolve()
     plain, trusted = (in_fresh_process(impute_seconds, liu, trust) for trust in (False, True))
     with tempfile.TemporaryDirectory() as name:
         model, query, output = (Path(name) / file for file in ("model", "query.h5ad", "output.h5ad"))
@@ -89,6 +89,6 @@ def measure(realdata: Path) -> pd.DataFrame:
         "`impute` on Liu, with trust": f"{trusted:.1f} s ({trusted / plain:.2f}x)",
         "a saved model of scale cells": f"{size:.1f} MB",
         "`model.predict` on scale cells in memory, with intervals and novelty": f"{rate:,.0f} cells a second",
-        f"`adtbench predict` on {COPIES * SCALE_CELLS:,} scale cells": f"{seconds:.0f} s, {peak:,.0f} MB",
+        f"`adtbench predict` on {COPIES * CELLS:,} scale cells": f"{seconds:.0f} s, {peak:,.0f} MB",
     }
     return pd.DataFrame(rows.items(), columns=["task", "cost"])

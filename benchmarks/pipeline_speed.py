@@ -1,56 +1,55 @@
-"""The pipeline from input file to report: the demo, and the standard scenario at the paper's size."""
+"""The pipeline from input file to report, and how each step grows from 16,000 cells to the paper's size."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.data import scale_file
-from benchmarks.timing import ROOT
+from benchmarks.data import SCALE_CELLS, scale_file, widest_marker
+from benchmarks.timing import time_pipeline
 
-CELLS = 161_764
+STANDARD = "--scenarios", "standard"
 METHODS = "adtnet,seurat,sclinear,speck,mrna,mean,knn"
+GATING = "--gate_cells", "all", "--gate_classifiers", "default,rbf_svm"
+# Nextflow's trace misses the memory of a task that ends before it is next looked at.
+SHORTEST_TRACED_SECONDS = 2
 
 
 def measure(realdata: Path) -> pd.DataFrame:
-    """Needs `nextflow` on PATH, or in NEXTFLOW."""
-    demo_seconds, demo = _run("-profile", "test", "--scenarios", "standard")
-    settings = ("--scenarios", "standard", "--methods", METHODS, "--method_memory", "8.GB")
-    seconds, trace = _run("--input", str(scale_file(realdata, CELLS)), *settings)
-    rows = [
-        ("`make demo`, whole run", demo_seconds, demo["peak_rss"].max()),
-        (f"{CELLS:,} cells, whole run", seconds, trace["peak_rss"].max()),
-    ]
-    for task in trace.itertuples():
-        step = task.process.split(":")[-1]
-        rows.append(
-            (task.tag.split("/")[-1] if step == "IMPUTE" else step, task.realtime / 1000, task.peak_rss)
-        )
-    return pd.DataFrame(
-        [(name, round(seconds), f"{peak / 2**30:.1f}") for name, seconds, peak in rows],
-        columns=["run or task", "seconds", "largest peak, GB"],
-    )
+    small, large = (_costs(scale_file(realdata, cells)) for cells in SCALE_CELLS)
+    small = small.loc[large.index]
+    table = {}
+    for cells, costs in zip(SCALE_CELLS, (small, large), strict=True):
+        table[f"{cells:,} cells, s"] = costs["seconds"].map("{:.0f}".format)
+        table[f"{cells:,} cells, GB"] = costs["peak_gb"].map("{:.1f}".format, na_action="ignore")
+    table["time grows by"] = (large["seconds"] / small["seconds"]).map("{:.1f}x".format)
+    return pd.DataFrame(table).reset_index(names="task")
 
 
-def _run(*arguments: str) -> tuple[float, pd.DataFrame]:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [
-            os.environ.get("NEXTFLOW", "nextflow"),
-            "run",
-            str(ROOT),
-            "--python",
-            sys.executable,
-            *arguments,
-        ]
-        start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True)
-        seconds = time.perf_counter() - start
-        outcomes = pd.read_csv(Path(folder, "results/resources.tsv"), sep="\t")
-        failed = outcomes[~outcomes["outcome"].isin(["done", "not applicable"])]
-        if len(failed):
-            raise RuntimeError(failed[["method", "outcome", "reason"]].to_string())
-        return seconds, pd.read_csv(Path(folder, "results/pipeline_info/trace.tsv"), sep="\t", na_values="-")
+def _costs(path: Path) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as name:
+        folder, settings = Path(name), ("--input", path, *STANDARD, "--method_memory", "12.GB")
+        seconds = time_pipeline(folder, *settings, "--methods", METHODS)
+        first = _tasks(folder)
+        gating = "--gate", widest_marker(path), *GATING
+        time_pipeline(folder, *settings, "--methods", "kernel_ridge", *gating, "-resume")
+        _check(folder / "results/gating.tsv", "status")
+        others = _tasks(folder)
+    whole = pd.DataFrame({"seconds": seconds, "peak_gb": first["peak_gb"].max()}, ["**all of the above**"])
+    return pd.concat([first, whole, others[~others.index.isin(first.index)]])
+
+
+def _check(path: Path, column: str) -> None:
+    table = pd.read_csv(path, sep="\t")
+    if (table[column] != "done").any():
+        raise RuntimeError(f"Not all tasks of {path.name} finished: {table['reason'].dropna().tolist()}")
+
+
+def _tasks(folder: Path) -> pd.DataFrame:
+    _check(folder / "results/resources.tsv", "outcome")
+    trace = pd.read_csv(folder / "results/pipeline_info/trace.tsv", sep="\t", na_values="-")
+    step, last = trace["process"].str.split(":").str[-1], trace["tag"].str.split("/").str[-1]
+    names = step.mask(step.isin(["IMPUTE", "GATE"]), step + " `" + last.str.removeprefix("gate_") + "`")
+    seconds = trace["realtime"] / 1000
+    peak = (trace["peak_rss"] / 2**30).where(seconds >= SHORTEST_TRACED_SECONDS)
+    return pd.DataFrame({"seconds": seconds, "peak_gb": peak}).set_axis(names)

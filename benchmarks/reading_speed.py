@@ -7,10 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from adtbench.data.read import read_blocks, read_dataset
-from benchmarks.data import scale_file
+from benchmarks.data import SCALE_CELLS, scale_file
 from benchmarks.timing import in_fresh_process, peak_mb
-
-CELLS = (16_000, 161_764)
 
 
 def cost(path: Path, whole: bool) -> tuple[float, float, float]:
@@ -23,7 +21,7 @@ def cost(path: Path, whole: bool) -> tuple[float, float, float]:
 
 def measure(realdata: Path) -> pd.DataFrame:
     rows = []
-    for cells in CELLS:
+    for cells in SCALE_CELLS:
         for how, whole in (("whole, with protein", True), ("in blocks, RNA only", False)):
             seconds, peak, matrix = in_fresh_process(cost, scale_file(realdata, cells), whole)
             rows.append((f"{cells:,}", how, f"{seconds:.1f}", f"{peak:,.0f}", f"{matrix:,.0f}"))

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -48,6 +49,18 @@ def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result
 def peak_mb(process: int | str = "self") -> float:
     """From Linux's /proc, because `ru_maxrss` starts at the parent's peak."""
     return int(Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def time_command(folder: Path, *command: Path | str) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def time_pipeline(folder: Path, *arguments: Path | str) -> float:
+    """Needs `nextflow` on PATH, or in NEXTFLOW."""
+    nextflow = os.environ.get("NEXTFLOW", "nextflow")
+    return time_command(folder, nextflow, "run", ROOT, "--python", sys.executable, *arguments)
 
 
 def time_method(

@@ -3,12 +3,14 @@
 import re
 import signal
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
 from launch import (
     AWKWARD,
     AWKWARD_TYPE,
+    ROOT,
     Run,
     awkward_study,
     command,
@@ -26,6 +28,7 @@ pytestmark = pytest.mark.platforms
 STANDARD = ("--scenarios", "standard")
 # A task sees copies of its inputs in a folder of its own, as on AWS Batch.
 COPY_ONLY = "process { stageInMode = 'copy'; stageOutMode = 'copy'; scratch = true }"
+READ_ONLY = "podman.runOptions = '--read-only'"
 
 
 def config(folder, text):
@@ -39,6 +42,7 @@ def pearson(run):
 
 def assert_same_scores_in_own_containers(run, local, image):
     done = run.table("resources").query("outcome == 'done'").set_index("method")
+    print(done["startup_s"].round(1).to_string())
     assert list(done.index) == [
         name for name, method in registry.methods().items() if not method.facts.pretrained
     ]
@@ -96,7 +100,7 @@ def test_podman_from_a_git_url_with_no_shared_files(local, tmp_path, monkeypatch
         subprocess.run(["git", *step.split()], cwd=clone, check=True)
     monkeypatch.setenv("NXF_OFFLINE", "false")  # Offline, Nextflow clones not even a local repository.
     monkeypatch.setenv("NXF_ASSETS", str(tmp_path / "assets"))
-    arguments = ("-profile", "test,podman", *STANDARD, *config(tmp_path, COPY_ONLY))
+    arguments = ("-profile", "test,podman", *STANDARD, *config(tmp_path, f"{COPY_ONLY}; {READ_ONLY}"))
     run = launch(tmp_path / "run", *arguments, pipeline=f"file:{tmp_path}/adtbench.git")
     assert_same_scores_in_own_containers(run, local, "adtbench-{}:{}")
 
@@ -117,6 +121,25 @@ def test_apptainer_on_slurm_with_equal_requests(local, tools, slurm, tmp_path):
     assert methods["ArrayJobId"].nunique() == 1
     requests = methods[["NumCPUs", "MinMemoryNode", "TimeLimit", "Partition", "Comment"]].drop_duplicates()
     assert requests.to_numpy().tolist() == [["1", "2.50G", "00:30:00", "cells", "adtbench"]]
+
+
+@pytest.mark.parametrize("profile", ["conda", "singularity"])
+def test_the_other_software_profiles(profile, local, tools, tmp_path, monkeypatch):
+    """Apptainer also answers to the name singularity."""
+    monkeypatch.setenv("NXF_CONDA_CACHEDIR", str(tools / "conda"))
+    monkeypatch.setenv("CONDA_PKGS_DIRS", str(tools / "packages"))
+    names = ["knn", "seurat"]
+    run = launch(
+        tmp_path,
+        *("-profile", f"test,{profile}", *STANDARD, "--methods", ",".join(names)),
+        *("--image_dir", tools / "images"),
+        *config(tmp_path, "conda.useMicromamba = true; singularity.runOptions = '--no-privs'"),
+    )
+    pd.testing.assert_frame_equal(pearson(run), pearson(local)[names], atol=1e-3)
+    # The environment's Python did the work, and not the one that `--python` names.
+    version = run.table("pipeline_info/versions").set_index("software")["version"]["python"]
+    assert f"python={version.rpartition('.')[0]}\n" in (ROOT / "envs/core.yml").read_text()
+    assert not any(sys.executable in script.read_text() for script in tmp_path.glob("work/*/*/.command.sh"))
 
 
 @pytest.mark.parametrize("profile", ["podman", "slurm"])
