@@ -57,10 +57,13 @@ def take(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> sp.csr
     np.cumsum(starts, out=starts)
     values, indices = np.empty(starts[-1], matrix.dtype), np.empty(starts[-1], np.int32)
     source = (old_starts, matrix.indices, matrix.data)
-    in_threads(
-        lambda part: _copy_kept(*source, rows[part], new_column, len(columns), starts[part], indices, values),
-        len(rows),
-    )
+
+    def copy(part: slice) -> None:
+        # Kernels allocate nothing: every pipeline task compiles them, and np.zeros would add half a second.
+        scratch = np.zeros(len(columns) + 1, np.int64), np.empty(len(columns) + 1, np.int32)
+        _copy_kept(*source, rows[part], new_column, *scratch, starts[part], indices, values)
+
+    in_threads(copy, len(rows))
     return sp.csr_matrix((values, indices, starts), shape=(len(rows), len(columns)))
 
 
@@ -82,20 +85,19 @@ def _copy_kept(
     values: np.ndarray,
     rows: np.ndarray,
     new_column: np.ndarray,
-    width: int,
+    entry_of: np.ndarray,
+    found: np.ndarray,
     new_starts: np.ndarray,
     new_indices: np.ndarray,
     new_values: np.ndarray,
 ) -> None:
     # Scattering a row and sweeping it up again, without a branch, beats sorting it. Dropped columns
     # (-1) land in the spare last slot.
-    entry_of = np.zeros(width + 1, np.int64)
-    found = np.empty(width + 1, np.int32)
     for i in range(len(rows)):
         for entry in range(starts[rows[i]], starts[rows[i] + 1]):
             entry_of[new_column[indices[entry]]] = entry + 1
         count = 0
-        for column in range(width):
+        for column in range(len(found) - 1):
             found[count] = column
             count += entry_of[column] > 0
         for k in range(count):

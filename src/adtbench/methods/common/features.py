@@ -30,7 +30,10 @@ def gene_moments(matrix: sp.csr_matrix, caps: np.ndarray | None = None) -> tuple
     """Each column's mean and variance (divisor n - 1), after capping its values at `caps`."""
     cells, genes = matrix.shape
     limits = np.full(genes, np.inf) if caps is None else caps
-    parts = in_threads(lambda part: _sums(matrix.indices[part], matrix.data[part], limits), matrix.nnz)
+    parts = in_threads(
+        lambda part: _add_up(matrix.indices[part], matrix.data[part], limits, np.zeros((genes, 2))),
+        matrix.nnz,
+    )
     total, squares = sum(parts, np.zeros((genes, 2))).T
     mean = total / cells
     return mean, np.maximum(squares - cells * mean**2, 0) / max(cells - 1, 1)
@@ -69,8 +72,7 @@ def _trend(log_mean: np.ndarray, log_variance: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
-def _sums(columns: np.ndarray, values: np.ndarray, caps: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(caps), 2))
+def _add_up(columns: np.ndarray, values: np.ndarray, caps: np.ndarray, sums: np.ndarray) -> np.ndarray:
     for entry in range(len(values)):
         column = columns[entry]
         value = min(values[entry], caps[column])

@@ -24,7 +24,8 @@ def product(matrix: sp.csr_matrix, dense: np.ndarray) -> np.ndarray:
     factor[:, :width] = dense
     entries = (matrix.indices, matrix.data)
     in_threads(
-        lambda rows: _multiply(matrix.indptr[rows.start :], *entries, result[rows], factor, False), cells
+        lambda rows: _multiply(matrix.indptr[rows.start :], *entries, result[rows], factor, False, _cursor()),
+        cells,
     )
     return result[:, :width]
 
@@ -36,7 +37,7 @@ def transposed_product(matrix: sp.csr_matrix, dense: np.ndarray) -> np.ndarray:
         width = columns.stop - columns.start
         factor, result = _aligned(len(dense), width), _aligned(matrix.shape[1], width)
         factor[:, :width] = dense[:, columns]
-        _multiply(matrix.indptr, matrix.indices, matrix.data, factor, result, True)
+        _multiply(matrix.indptr, matrix.indices, matrix.data, factor, result, True, _cursor())
         return result[:, :width]
 
     return np.hstack(in_threads(some_columns, dense.shape[1]))
@@ -106,6 +107,11 @@ def _aligned(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * width].reshape(rows, width)
 
 
+def _cursor() -> np.ndarray:
+    """Room for how far each cell of a tile has been read."""
+    return np.empty(_TILE_CELLS, np.int64)
+
+
 @numba.njit(nogil=True, cache=True, fastmath=True)
 def _multiply(
     starts: np.ndarray,
@@ -114,13 +120,13 @@ def _multiply(
     by_cell: np.ndarray,
     by_gene: np.ndarray,
     transposed: bool,
+    cursor: np.ndarray,
 ) -> None:
     """Add `matrix @ by_gene` to `by_cell` or, if transposed, `matrix.T @ by_cell` to `by_gene`."""
     cells, width = by_cell.shape
     tile_genes = max(1, _TILE_VALUES // max(width, 1))
     # Memory is the bottleneck, so work on tiles of cells and genes whose dense rows stay in the cache.
     for first in range(0, cells, _TILE_CELLS):
-        cursor = np.empty(_TILE_CELLS, np.int64)
         for gene_limit in range(tile_genes, len(by_gene) + tile_genes, tile_genes):
             for cell in range(first, min(first + _TILE_CELLS, cells)):
                 at = starts[cell] if gene_limit == tile_genes else cursor[cell - first]
