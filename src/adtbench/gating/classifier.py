@@ -112,7 +112,9 @@ class Classifier:
             lineages = Lineages(data, "query", is_block=True)
             reason = lineages.reasons(cells)
             chosen = data.select(reason == "")
-            odds = self._matched_log_odds(chosen).assign(novelty=novelty(chosen)).reindex(data.cells.index)
+            found = self._matched_log_odds(chosen).assign(novelty=novelty(chosen))
+            odds = pd.DataFrame(np.nan, data.cells.index, found.columns, np.float32)
+            odds[reason == ""] = found.to_numpy(np.float32)
             if "homing" in odds and (self.about["mixed"] or cells == "all"):
                 odds["homing"] = odds["homing"].where(lineages.t_cells())
             yield odds.assign(reason=reason)
