@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,12 @@ _NK_WEIGHT = 1.05
 
 def gene_columns(genes: pd.Index, symbols: Sequence[str] | pd.Index) -> np.ndarray:
     """Where each human symbol is among `genes`, however they are spelled; -1 if it is absent."""
+    return _gene_columns(tuple(genes.tolist()), tuple(symbols))
+
+
+@lru_cache(maxsize=8)  # A query that is read in blocks asks the same for each.
+def _gene_columns(names: tuple[str, ...], symbols: tuple[str, ...]) -> np.ndarray:
+    genes = pd.Index(names, dtype=str)
     # Reading all names of a whole transcriptome would take a good part of a prediction's time.
     likely = np.flatnonzero(genes.str.upper().str.contains("|".join(re.escape(s.upper()) for s in symbols)))
     found = cognate_columns(pd.Index(symbols), genes[likely], {symbol: [symbol] for symbol in symbols})
