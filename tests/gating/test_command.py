@@ -8,6 +8,7 @@ import pytest
 from adtbench import cli
 from adtbench.data import public
 from adtbench.data.convert import to_anndata, to_mudata
+from adtbench.errors import AdtbenchError
 from adtbench.gating import api
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -82,3 +83,10 @@ def test_the_default_reference_is_trained_on_once(run, monkeypatch):
 def test_mistakes_are_named_and_write_nothing(run, line, message):
     assert message in run(line)
     assert not list(Path().glob("no.*"))
+
+
+def test_a_mistyped_query_is_named_before_the_reference_is_fetched(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADTBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(api, "_train", lambda *_: pytest.fail("It began to train."))
+    with pytest.raises(AdtbenchError, match=r"absent\.h5ad"):
+        api.gate(tmp_path / "absent.h5ad")

@@ -72,7 +72,7 @@ def gate(
     if trained and marker and not shared_antibodies([marker], [trained.about["marker"]]):
         raise AdtbenchError(f"{model} calls {trained.about['marker']}, not {marker}.")
     # Training needs the whole query's genes. Otherwise it is read a block at a time.
-    data = read_query(query, query_reading) if query and reference else None
+    data = read_query(query, query_reading) if query and reference else query
     trained = trained or api.fit_gate(
         reference,
         marker or "CD45RA",
@@ -88,7 +88,7 @@ def gate(
     if save:
         trained.save(save)
     if output:
-        calls = trained.predict(query if data is None else data, cells or None, query_reading)
+        calls = trained.predict(data, cells or None, query_reading)
         _write(calls, output)
         tell(api.describe(calls))
     tell([f"Wrote {', '.join(map(str, filter(None, [output, save])))}."])

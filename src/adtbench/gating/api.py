@@ -10,6 +10,7 @@ import pandas as pd
 
 from adtbench import __version__
 from adtbench.data import public
+from adtbench.data.formats import locate
 from adtbench.data.options import ReadOptions
 from adtbench.data.read import read_dataset, read_query
 from adtbench.errors import AdtbenchError
@@ -79,6 +80,8 @@ def fit_gate(
     path = public.cache_folder() / "classifiers" / f"{DEFAULT_REFERENCE}-{digest}.adtbench"
     if path.is_file():
         return load(path, KIND)
+    if isinstance(query, str | PathLike):
+        locate(query)  # A mistyped path should not wait for the download.
     tell([f"Training on the {DEFAULT_REFERENCE} reference, once. The classifier will be kept in {path}."])
     trained = _train(DEFAULT_REFERENCE, task, classifier, rounds, None, None)
     trained.save(path)
@@ -111,7 +114,7 @@ def gate(
     A row for each cell, as from `Classifier.predict`.
     """
     if reference is None:
-        return fit_gate(None, marker, **settings).predict(query, reading=query_reading)
+        return fit_gate(None, marker, query=query, **settings).predict(query, reading=query_reading)
     data = read_query(query, query_reading)
     return under_own_barcodes(fit_gate(reference, marker, query=data, **settings).predict(data), query)
 

@@ -33,9 +33,9 @@ LARGEST_USUAL_PANEL = 400
 
 def typed_alike(cells: pd.DataFrame) -> pd.DataFrame:
     """With the cell types as categories, so that any part of the table lists them all."""
-    return (
-        cells.astype({"cell_type": str}).astype({"cell_type": "category"}) if "cell_type" in cells else cells
-    )
+    if "cell_type" not in cells:
+        return cells
+    return cells.assign(cell_type=cells["cell_type"].astype(str).astype("category"))
 
 
 class Assembly:
