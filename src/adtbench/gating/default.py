@@ -2,7 +2,7 @@
 
 The networks learn from the ambiguous cells too, and predict every other antibody on the side. NK cells show
 what a CD45RA-positive effector looks like where the reference has few TEMRA. The machine and half of the
-networks read only genes that change twofold, which outweighs most differences between labs.
+networks read only genes that change twofold, because a lab's bias can mimic a smaller change.
 """
 
 import numpy as np
