@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.data import SCALE_CELLS, real_file, scale_file, widest_marker
-from benchmarks.timing import time_command, time_pipeline
+from benchmarks.timing import check_finished, time_command, time_pipeline
 
 COMMAND = Path(sys.executable).with_name("adtbench")
 HELP_RUNS = 5
@@ -28,6 +28,7 @@ def measure(realdata: Path) -> pd.DataFrame:
             for job, times in _jobs(path, folder / path.stem).items()
         ]
         demo = time_pipeline(folder, "-profile", "test,local", "--scenarios", "standard")
+        check_finished(folder / "results/resources.tsv", "outcome", ("done", "not applicable"))
         helping = min(time_command(folder, COMMAND, "--help") for _ in range(HELP_RUNS))
     rows.append({"job": "`make demo`", "input": "simulated", "pipeline": f"{demo:.1f}"})
     rows.append({"job": "`--help`", "command": f"{helping:.2f}"})

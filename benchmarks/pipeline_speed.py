@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.data import SCALE_CELLS, scale_file, widest_marker
-from benchmarks.timing import time_pipeline
+from benchmarks.timing import check_finished, time_pipeline
 
 STANDARD = "--scenarios", "standard"
 METHODS = "adtnet,seurat,sclinear,speck,mrna,mean,knn"
@@ -33,20 +33,14 @@ def _costs(path: Path) -> pd.DataFrame:
         first = _tasks(folder)
         gating = "--gate", widest_marker(path), *GATING
         time_pipeline(folder, *settings, "--methods", "kernel_ridge", *gating, "-resume")
-        _check(folder / "results/gating.tsv", "status")
+        check_finished(folder / "results/gating.tsv", "status")
         others = _tasks(folder)
     whole = pd.DataFrame({"seconds": seconds, "peak_gb": first["peak_gb"].max()}, ["**all of the above**"])
     return pd.concat([first, whole, others[~others.index.isin(first.index)]])
 
 
-def _check(path: Path, column: str) -> None:
-    table = pd.read_csv(path, sep="\t")
-    if (table[column] != "done").any():
-        raise RuntimeError(f"Not all tasks of {path.name} finished: {table['reason'].dropna().tolist()}")
-
-
 def _tasks(folder: Path) -> pd.DataFrame:
-    _check(folder / "results/resources.tsv", "outcome")
+    check_finished(folder / "results/resources.tsv", "outcome")
     trace = pd.read_csv(folder / "results/pipeline_info/trace.tsv", sep="\t", na_values="-")
     step, last = trace["process"].str.split(":").str[-1], trace["tag"].str.split("/").str[-1]
     names = step.mask(step.isin(["IMPUTE", "GATE"]), step + " `" + last.str.removeprefix("gate_") + "`")

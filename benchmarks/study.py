@@ -1,7 +1,5 @@
 """Every scenario on three real datasets, through the pipeline. A second call resumes the first."""
 
-import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import pandas as pd
 from adtbench.benchmark.analyses import RELATIONS
 from adtbench.report.results import Results
 from benchmarks.data import CACHE, real_file
+from benchmarks.timing import time_pipeline
 
 HERE = Path(__file__).resolve().parent
 METHODS = ["seurat", "sclinear", "speck", "adtnet", "mrna", "mean", "knn"]
@@ -23,17 +22,12 @@ def run_pipeline(realdata: Path, folder: Path) -> Path:
     rows = [(name.lower(), real_file(realdata, name), *about) for name, about in DATASETS.items()]
     sheet = pd.DataFrame(rows, columns=["name", "path", "tissue", "split_column"])
     sheet.to_csv(folder / "datasets.csv", index=False)
-    command = [
-        os.environ.get("NEXTFLOW", "nextflow"),
-        "run",
-        str(HERE.parent),
-        "-profile",
-        "local",
-        "-resume",
-    ]
-    command += ["--input", "datasets.csv", "--cell_groups", str(HERE / "study_groups.csv")]
-    command += ["--scenarios", "all", "--methods", ",".join(METHODS)]
-    subprocess.run([*command, "--method_cpus", "1", "--method_memory", "3.GB"], cwd=folder, check=True)
+    time_pipeline(
+        folder,
+        *("-profile", "local", "-resume", "--method_cpus", "1", "--method_memory", "3.GB"),
+        *("--input", "datasets.csv", "--cell_groups", HERE / "study_groups.csv"),
+        *("--scenarios", "all", "--methods", ",".join(METHODS)),
+    )
     return folder / "results"
 
 

@@ -53,7 +53,7 @@ def peak_mb(process: int | str = "self") -> float:
 
 def time_command(folder: Path, *command: Path | str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, cwd=folder, check=True)
     return time.perf_counter() - start
 
 
@@ -61,6 +61,13 @@ def time_pipeline(folder: Path, *arguments: Path | str) -> float:
     """Needs `nextflow` on PATH, or in NEXTFLOW."""
     nextflow = os.environ.get("NEXTFLOW", "nextflow")
     return time_command(folder, nextflow, "run", ROOT, "--python", sys.executable, *arguments)
+
+
+def check_finished(path: Path, column: str, allowed: tuple[str, ...] = ("done",)) -> None:
+    """A run succeeds although its methods fail, and its time then means nothing."""
+    table = pd.read_csv(path, sep="\t")
+    if not table[column].isin(allowed).all():
+        raise RuntimeError(f"Not all tasks of {path.name} finished: {table['reason'].dropna().tolist()}")
 
 
 def time_method(
