@@ -59,7 +59,7 @@ def take(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> sp.csr
     source = (old_starts, matrix.indices, matrix.data)
 
     def copy(part: slice) -> None:
-        # Kernels allocate nothing: every pipeline task compiles them, and np.zeros would add half a second.
+        # Every pipeline task compiles the kernel, and allocating inside it would make that slower.
         scratch = np.zeros(len(columns) + 1, np.int64), np.empty(len(columns) + 1, np.int32)
         _copy_kept(*source, rows[part], new_column, *scratch, starts[part], indices, values)
 

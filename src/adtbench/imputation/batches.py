@@ -36,7 +36,9 @@ def is_doubtful(cells: pd.DataFrame, batches: pd.Index, samples: list[str] | Non
     if samples is None or "batch" not in cells:
         return np.zeros(len(cells), bool)
     named = cells["batch"].isin(batches).to_numpy()
-    return named & ~_samples(cells).isin(samples) if "donor" in cells else named
+    if "donor" not in cells or not named.any():
+        return named
+    return named & ~_samples(cells).isin(samples)
 
 
 def describe_batches(record: Mapping[str, str]) -> list[str]:

@@ -34,7 +34,6 @@ class Babel(Method[BabelOptions]):
             training = BabelTraining(reference.data.rna, reference.target, device)
             self._notes = training.run(self.options.max_epochs, started)
         self.network = training.network
-        # Negative predictions are cut off, unless the user's scale has negative values.
         self.floor = np.array(floor_of(reference.target), np.float32)
 
     def predict(self, query: Dataset) -> np.ndarray:
